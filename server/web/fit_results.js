@@ -9,7 +9,6 @@ import { own } from "./values.js";
 
 const MOST_LISTED_ROWS = 12;
 const MOST_SLICES = 5; // of a function of two arguments
-const NORMAL_95 = 1.96;
 
 /** `steps` are `{iteration, training, validation}`. */
 export const lossChart = (steps) =>
@@ -78,7 +77,7 @@ export function curveChart(name, curve) {
   const edge = (sign) =>
     pointsOf(
       across,
-      values.map((value, i) => value + sign * NORMAL_95 * errors[i]),
+      values.map((value, i) => value + 2 * sign * errors[i]),
     );
   const slices = () =>
     other.flatMap((at, j) =>
@@ -99,7 +98,10 @@ export function curveChart(name, curve) {
   return chart({ title: name, note: "as it was learned", sources: [curve] }, () => ({
     curves: other
       ? slices()
-      : [{ label: name, points: pointsOf(across, values) }, ...(errors ? band("95% band", edge(-1), edge(1)) : [])],
+      : [
+          { label: name, points: pointsOf(across, values) },
+          ...(errors ? band("±2 standard errors", edge(-1), edge(1)) : []),
+        ],
     x: { title: other ? "first argument" : "argument" },
   }));
 }

@@ -123,7 +123,7 @@ def test_an_unknown_function_is_drawn_as_it_was_learned(page, daemon):
     for _ in range(2):
         curve = page.curves("leak")
         assert heights(curve["leak"]) == pytest.approx([point["x"] / 2 for point in curve["leak"]], rel=0.02)
-        assert "95% band" in curve
+        assert "±2 standard errors" in curve
         page.picture("function")
         page.load(daemon, f"models/{newest(daemon, 'models')['id']}")
         page.find("h1", "leaky on log")
