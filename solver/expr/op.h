@@ -33,9 +33,9 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
     X(SOFTPLUS, "softplus", 1, (a > 0 ? a : 0.0) + log1p(exp(-fabs(a))), F(SIGMOID, a), MONOTONE)           \
     X(HYPOT, "hypot", TWO_OR_MORE, hypot(a, b), F(MUL, in_a ? a : b, F(RECIPROCAL, y)), MONOTONE_IN_SIZES)  \
     X(ABS, "abs", 1, fabs(a), F(SIGN, a), TURNS_AT_ZERO)                                                    \
-    X(MIN, "min", TWO_OR_MORE, (a < b) | (a != a) ? a : b,                                                  \
+    X(MIN, "min", TWO_OR_MORE, ((a < b) | (a != a)) ? a : b,                                                \
       in_a ? F(GREATER, b, a) : F(SUB, ONE, F(GREATER, b, a)), MONOTONE)                                    \
-    X(MAX, "max", TWO_OR_MORE, (a > b) | (a != a) ? a : b,                                                  \
+    X(MAX, "max", TWO_OR_MORE, ((a > b) | (a != a)) ? a : b,                                                \
       in_a ? F(GREATER, a, b) : F(SUB, ONE, F(GREATER, a, b)), MONOTONE)
 
 /* These have no name in expressions. RECIPROCAL is 1/a as it appears in derivatives. Making it 0 at 0 keeps
