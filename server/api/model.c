@@ -201,5 +201,12 @@ bool model_export(Arena *arena, const Model *model, ModelLabels labels, ModelOri
     json_end_object(&out);
     /* It goes the way of an upload, so that nothing is stored which could not be used. */
     const cJSON *json = json_parse(arena, text_string(&out), out.size, error);
-    return json && model_prepare((Reading){arena, json, .error = error}, document);
+    if (!json || model_prepare((Reading){arena, json, .error = error}, document))
+        return json;
+    const Error cause = *error; /* its path is in the model, and would be taken for the request's */
+    return cause.kind == ERROR_INVALID &&
+           error_set(error, ERROR_INVALID,
+                     "the trained model is not usable, as happens if the data has values so large that their "
+                     "squares overflow; at %.64s: %.200s",
+                     cause.path, cause.message);
 }

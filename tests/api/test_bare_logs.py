@@ -157,3 +157,10 @@ def test_a_model_keeps_its_fit_its_data_and_its_job(daemon):
     assert listed["job"] == model["job"] and listed["parameters"] == model["parameters"]
     assert listed["fit"]["rmse"] == result["rmse"] and "standard_errors" not in listed["fit"]
     assert daemon.post("/v1/models", model)["fit"] == model["fit"]
+
+
+def test_values_whose_squares_overflow_are_named_as_the_cause(daemon):
+    log = {"u": [1e160 if k == 26 else k // 3 % 2 for k in range(30)], "y": [k * k % 7 for k in range(30)]}
+    job = daemon.post("/v1/jobs?wait=30", {"type": "train", "dataset": log, "controls": ["u"], "measured": ["y"],
+                                           "model": {"kind": "neural", "order": 1, "hidden": [2]}})
+    assert job["state"] == "failed" and "squares overflow" in job["error"] and not job.get("pointer")
