@@ -5,6 +5,7 @@
 
 #include "base/row_sums.h"
 #include "base/simd.h"
+#include "base/small_product.h"
 
 /* Of a level. Starts are uncertain by up to 1e5 times the noise, so variances keep only six digits. */
 static const double DIFFERENCE = 1e-3;
@@ -23,6 +24,7 @@ struct InnovationFilter {
     double *white, *coloured, *colour_time; /* these four are the levels, with lanes */
     double *process;
     double *mean, *covariance, *scratch;
+    double *square; /* the states' part of a transition */
     double *gain, *innovation, *variance, *decay;
     double *sensitivity, *next_sensitivity, *slope; /* in the parameters: of the mean, and of an innovation */
 };
@@ -85,6 +87,7 @@ InnovationFilter *innovations_create(Arena *arena, const Linearized *model, Leve
                                  .mean = NEW(arena, double, (size * lanes)),
                                  .covariance = NEW(arena, double, (size * size * lanes)),
                                  .scratch = NEW(arena, double, (size * size * lanes)),
+                                 .square = RESERVE(arena, double, (n * n)),
                                  .gain = NEW(arena, double, (size * lanes)),
                                  .innovation = NEW(arena, double, lanes),
                                  .variance = NEW(arena, double, lanes),
@@ -127,12 +130,9 @@ static void open_stretch(const InnovationFilter *filter) {
 static void transform(const InnovationFilter *filter, const double *transition, double *rows, size_t columns,
                       double *scratch) {
     const size_t n = filter->states, width = (size_t)filter->model->width;
-    row_clear(scratch, n * columns);
     for (size_t i = 0; i < n; i++)
-        for (size_t j = 0; j < n; j++)
-            if (transition[i * width + filter->parameters + j] != 0)
-                row_add_scaled(scratch + i * columns, transition[i * width + filter->parameters + j],
-                               rows + j * columns, columns);
+        row_copy(filter->square + i * n, transition + i * width + filter->parameters, n);
+    small_product((SmallProduct){(int)n, (int)n, (int)columns, filter->square, rows, .c = scratch});
     row_copy(rows, scratch, n * columns);
 }
 
