@@ -1,7 +1,7 @@
 #include "noise/linearized.h"
 
 #include "base/parallel.h"
-#include "base/simd.h"
+#include "base/small_product.h"
 #include "noise/residuals.h"
 
 /* What one thread works in. */
@@ -79,14 +79,9 @@ static void add_step(const Linearized *model, const LinearizedTile *tile, int la
            *next = tile->in_unknowns + lane * n * width;
     for (size_t i = 0; flow->edges && flow->edges->jumped[lane] && i < n * count; i++)
         now[i / count * width + i % count] += flow->edges->jumps[lane * n * count + i];
-    for (size_t i = 0; i < n; i++) {
+    for (size_t i = 0; i < n; i++)
         row_clear(next + i * width + count, n);
-        for (size_t j = 0; j < n; j++) {
-            VECTORIZE()
-            for (size_t column = 0; column < width; column++)
-                next[i * width + column] += a[i * n + j] * now[j * width + column];
-        }
-    }
+    small_product((SmallProduct){(int)n, (int)n, (int)width, a, now, next, .add = true});
     row_copy(now, next, n * width);
 }
 
